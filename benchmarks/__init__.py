@@ -1,0 +1,1 @@
+"""Timings beside the PyTorch peer. Run `python -m benchmarks --help`."""

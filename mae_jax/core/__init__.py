@@ -1,0 +1,1 @@
+"""Meshes, input specs, errors and other parts that everything else shares."""

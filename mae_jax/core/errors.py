@@ -1,0 +1,31 @@
+"""The one error type that commands print without a traceback."""
+
+import difflib
+from collections.abc import Collection, Iterable
+
+
+class UserError(Exception):
+    """Something the user can put right. The message names the file or key, and the remedy."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that names the nearest known names, or else all of them."""
+    known = sorted(known)
+    near = difflib.get_close_matches(name, known, n=3)
+    return f"Did you mean {' or '.join(near)}?" if near else f"Choose from: {', '.join(known)}."
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise UserError(message)
+
+
+def require_choice(key: str, value: str, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise UserError(f"{key} cannot be {value!r}. {suggest(value, choices)}")
+
+
+def require_positive(prefix: str = "", **values: float | None) -> None:
+    """Refuses zero, negative and NaN settings. None means unset, and passes."""
+    for key, value in values.items():
+        require(value is None or value > 0, f"{prefix}{key} must be above 0, not {value}.")

@@ -1,0 +1,1 @@
+"""Training methods: each is a small plug-in for the one loop."""
