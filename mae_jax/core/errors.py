@@ -1,4 +1,4 @@
-"""The one error type that commands print without a traceback."""
+"""Endings that commands report without a traceback, and checks that raise them."""
 
 import difflib
 from collections.abc import Collection, Iterable
@@ -6,6 +6,13 @@ from collections.abc import Collection, Iterable
 
 class UserError(Exception):
     """Something the user can put right. The message names the file or key, and the remedy."""
+
+
+class Stopped(BaseException):
+    """A signal ended the run, after a checkpoint was saved."""
+
+    def __init__(self, signal_number: int) -> None:
+        self.signal_number = signal_number
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
