@@ -49,7 +49,7 @@ def step(size: str, batch: int, precision: str, calls: int, repeats: int) -> Res
     return result | {
         "peak_bytes": peak_host_bytes() if device.platform == "cpu" else on_device,
         "flops_per_clip": flops,
-        "peak_flops": peak_flops(device),
+        "peak_flops": peak_flops(trainer.mesh),
         "device": device.device_kind,
         "versions": {"jax": jax.__version__},
     }

@@ -5,7 +5,7 @@ import os
 import platform
 from pathlib import Path
 
-_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4  # from glibc's malloc.h
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3  # from glibc's malloc.h
 
 
 def configure(*paths: object) -> None:
@@ -17,15 +17,15 @@ def configure(*paths: object) -> None:
 
 
 def reuse_freed_memory() -> None:
-    """Tells glibc to keep freed blocks.
+    """Tells glibc to keep freed blocks of up to 32 MB.
 
-    By default it returns every large block to the kernel, so each batch pays for fresh pages
-    again. That costs as much as decoding the batch.
+    By default it returns them to the kernel, so each clip pays for fresh pages again, which costs
+    half as much as decoding it.
     """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_MAX, 0)
-        mallopt(_M_TRIM_THRESHOLD, -1)
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 256 << 20)
         mallopt(_M_TOP_PAD, 64 << 20)
 
 

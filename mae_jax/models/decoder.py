@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from mae_jax.models.compute import Compute
-from mae_jax.models.transformer import block_class, layer_norm, torch_default, xavier
+from mae_jax.models.transformer import block_class, layer_norm, linear, torch_default
 from mae_jax.ops.masking import Mask
 from mae_jax.ops.positions import sinusoid_table
 
@@ -31,10 +31,10 @@ class Decoder(nn.Module):
     @nn.compact
     def __call__(self, encoded: jax.Array, mask: Mask) -> jax.Array:
         """[B, visible, encoder width] -> [B, hidden, outputs]."""
-        dense = functools.partial(nn.Dense, dtype=self.compute.dtype)
         _, visible, encoder_width = encoded.shape
         positions = jnp.asarray(sinusoid_table(self.tokens, self.width))
-        embed = dense(self.width, False, kernel_init=torch_default(encoder_width), name="embed")
+        init = torch_default(encoder_width)
+        embed = linear("embed", self.width, self.compute, use_bias=False, kernel_init=init)
         mask_token = self.param("mask_token", _mask_token_init, (self.width,))
         x = jnp.concatenate(
             [embed(encoded) + positions[mask.visible], mask_token + positions[mask.hidden]], axis=1
@@ -47,4 +47,4 @@ class Decoder(nn.Module):
             # Nothing reads the last block's output at visible tokens.
             x = block(skip=visible if i == self.depth - 1 else 0, name=f"block_{i}")(x)
         x = layer_norm("norm", self.epsilon, self.compute)(x)
-        return dense(self.outputs, kernel_init=xavier, name="head")(x)
+        return linear("head", self.outputs, self.compute)(x)

@@ -1,7 +1,7 @@
 """The transformer block that every model here is made of."""
 
-import functools
 from collections.abc import Callable
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -11,7 +11,6 @@ from mae_jax.core.mesh import keep_rows_local
 from mae_jax.models.compute import Compute
 from mae_jax.ops.attention import attention
 
-xavier = nn.initializers.xavier_uniform()
 # The reference draws q, k and v as one [D, 3D] matrix, which halves Xavier's variance.
 _xavier_qkv = nn.initializers.variance_scaling(0.5, "fan_avg", "uniform")
 
@@ -24,11 +23,24 @@ def torch_default(fan_in: int) -> Callable[..., jax.Array]:
     )
 
 
+def _matrix_product(x: jax.Array, kernel: jax.Array, *_: object, **__: object) -> jax.Array:
+    """With batch and token axes merged, the kernel's gradient needs no transposed copy on a CPU."""
+    return (x.reshape(-1, x.shape[-1]) @ kernel).reshape(*x.shape[:-1], -1)
+
+
+def linear(name: str, features: int, compute: Compute, **options: Any) -> nn.Module:
+    options.setdefault("kernel_init", nn.initializers.xavier_uniform())
+    return nn.Dense(
+        features, dtype=compute.dtype, dot_general=_matrix_product, name=name, **options
+    )
+
+
 def layer_norm(name: str, epsilon: float, compute: Compute) -> nn.Module:
     """Computed in float32, and returned in the compute type."""
     return nn.LayerNorm(epsilon, dtype=compute.dtype, use_fast_variance=False, name=name)
 
 
+@jax.checkpoint  # keeps only x for the backward pass
 def gelu(x: jax.Array) -> jax.Array:
     """The exact GELU, in float32."""
     wide = x.astype(jnp.float32)
@@ -44,15 +56,17 @@ class Attention(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array, context: jax.Array) -> jax.Array:
         """Queries come from x [B, Q, D], keys and values from context [B, K, D]."""
-        dense = functools.partial(nn.Dense, x.shape[-1], dtype=self.compute.dtype)
+        width = x.shape[-1]
 
         def project(name: str, source: jax.Array) -> jax.Array:
-            out = dense(use_bias=name != "key", kernel_init=_xavier_qkv, name=name)(source)
-            return out.reshape(*source.shape[:2], self.heads, -1)
+            layer = linear(
+                name, width, self.compute, use_bias=name != "key", kernel_init=_xavier_qkv
+            )
+            return layer(source).reshape(*source.shape[:2], self.heads, -1)
 
         q, k, v = project("query", x), project("key", context), project("value", context)
         mixed = attention(q, k, v, self.compute.attention).reshape(x.shape)
-        return dense(kernel_init=xavier, name="out")(mixed)
+        return linear("out", width, self.compute)(mixed)
 
 
 class Mlp(nn.Module):
@@ -61,8 +75,8 @@ class Mlp(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        dense = functools.partial(nn.Dense, dtype=self.compute.dtype, kernel_init=xavier)
-        return dense(x.shape[-1], name="down")(gelu(dense(self.hidden, name="up")(x)))
+        hidden = gelu(linear("up", self.hidden, self.compute)(x))
+        return linear("down", x.shape[-1], self.compute)(hidden)
 
 
 class Block(nn.Module):

@@ -9,7 +9,7 @@ import numpy as np
 
 from mae_jax.core.errors import require, require_positive
 from mae_jax.models.compute import Compute
-from mae_jax.models.transformer import block_class, layer_norm, torch_default
+from mae_jax.models.transformer import block_class, layer_norm, linear, torch_default
 from mae_jax.ops.patches import take_tokens, to_cubes
 from mae_jax.ops.positions import sinusoid_table
 
@@ -85,7 +85,7 @@ class ViT(nn.Module):
         size = cubes.shape[-1]
         mean, std = (np.resize(np.float32(stat), size) for stat in (self.mean, self.std))
         init, dtype = torch_default(size), self.compute.dtype
-        embed = nn.Dense(self.width, dtype=dtype, kernel_init=init, bias_init=init, name="embed")
+        embed = linear("embed", self.width, self.compute, kernel_init=init, bias_init=init)
         x = (embed((cubes.astype(jnp.float32) / 255 - mean) / std) + positions).astype(dtype)
 
         block = block_class(self.compute)

@@ -1,6 +1,7 @@
 """Finds a config by name or path, and applies command-line overrides."""
 
 import importlib.util
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -41,7 +42,8 @@ def load_config(name: str, overrides: Sequence[str] = ()) -> ConfigDict:
         require_choice("The config", name, shipped())
         path = shipped()[name]
     # It stays importable, so that a method defined in the file can be named as `module:Class`.
-    spec = importlib.util.spec_from_file_location(f"mae_jax_config_{abs(hash(path))}", path)
+    slug = re.sub(r"\W", "_", path.stem)
+    spec = importlib.util.spec_from_file_location(f"mae_jax_config_{slug}", path)
     assert spec and spec.loader
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)

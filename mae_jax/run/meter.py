@@ -12,7 +12,7 @@ from mae_jax.training.trainer import Trainer
 class Meter:
     def __init__(self, trainer: Trainer, variables: Variables) -> None:
         self._batch_size = trainer.batch_size
-        peak = peak_flops(trainer.mesh.local_devices[0]) * trainer.mesh.size
+        peak = peak_flops(trainer.mesh)
         self._peak_clips_per_second = peak / flops_per_clip(trainer.step, trainer.spec, variables)
         self.restart()
 

@@ -76,12 +76,9 @@ def _evaluation(
 def _describe(config: ConfigDict, trainer: Trainer, dataset: Dataset) -> dict[str, Any]:
     """Everything that decides the result, as JSON values. Each checkpoint carries it."""
     step = trainer.step
-    kind = config.method.kind
     run = {
         "encoder": describe_encoder(step.method.encoder),
-        "method": {"kind": kind.rpartition(":")[2] if ":" in kind else kind}
-        | describe_method(step.method),
-        "plug_in": ":" in kind,
+        "method": {"kind": config.method.kind} | describe_method(step.method),
         "optimizer": dataclasses.asdict(step.optimizer),
         "steps": step.total_steps,
         "batch_size": trainer.batch_size,

@@ -8,6 +8,7 @@ import jax
 import jax.extend.core
 import jax.numpy as jnp
 
+from mae_jax.core.mesh import make_mesh
 from mae_jax.core.specs import InputSpec
 from mae_jax.methods.base import Clock, Variables
 from mae_jax.models.compute import Compute
@@ -58,16 +59,19 @@ def flops_per_clip(step: Step, spec: InputSpec, variables: Variables) -> float:
     return _matmul_flops(traced.jaxpr) / rows
 
 
-def peak_flops(device: jax.Device) -> float:
-    """The maker's figure for a known accelerator; otherwise the best rate of a matrix product."""
+def peak_flops(mesh: jax.sharding.Mesh) -> float:
+    """The maker's figure for known accelerators; otherwise the best rate of a matrix product."""
+    device = mesh.local_devices[0]
     for kind, tflops in _PEAK_TFLOPS.items():
         if device.device_kind.startswith(kind):
-            return tflops * 1e12
-    side, dtype = (1536, jnp.float32) if device.platform == "cpu" else (8192, jnp.bfloat16)
-    matrix = jnp.ones((side, side), dtype, device=device)
+            return tflops * 1e12 * mesh.size
+    on_cpu = device.platform == "cpu"  # where one product uses every core of the host
+    side, dtype = (1536, jnp.float32) if on_cpu else (8192, jnp.bfloat16)
     seconds = []
-    for _ in range(5):
-        start = time.perf_counter()
-        (matrix @ matrix).block_until_ready()
-        seconds.append(time.perf_counter() - start)
-    return 2 * side**3 / min(seconds)
+    with jax.set_mesh(make_mesh(devices=[device])):
+        matrix = jnp.ones((side, side), dtype)
+        for _ in range(5):
+            start = time.perf_counter()
+            (matrix @ matrix).block_until_ready()
+            seconds.append(time.perf_counter() - start)
+    return 2 * side**3 / min(seconds) * (jax.process_count() if on_cpu else mesh.size)

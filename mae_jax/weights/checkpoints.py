@@ -1,7 +1,7 @@
 """The one checkpoint layer, and the only user of Orbax.
 
-A checkpoint is a folder named by its step. Its items load alone: `params`, `training` (the
-optimiser's moments and the method's state) and `about` (JSON: what the weights belong to).
+A checkpoint is a folder named by its step. Its two items load alone: `params`, and `training` (the
+optimiser's moments and the method's state). Its metadata says what the weights belong to.
 """
 
 from __future__ import annotations
@@ -35,12 +35,16 @@ def saved_steps(workdir: Path) -> list[int]:
     return sorted(int(path.name) for path in (workdir / FOLDER).glob("*") if path.name.isdecimal())
 
 
+def _path(workdir: Path, step: int) -> Path:
+    return (workdir / FOLDER / str(step)).resolve()
+
+
 def _load(workdir: Path, step: int, items: dict[str, Tree]) -> dict[str, Tree]:
-    return ocp.load_checkpointables((workdir / FOLDER / str(step)).resolve(), items)
+    return ocp.load_checkpointables(_path(workdir, step), items)
 
 
 def load_about(workdir: Path, step: int) -> dict[str, Any]:
-    about = _load(workdir, step, {"about": None})["about"]
+    about = ocp.checkpointables_metadata(_path(workdir, step)).custom_metadata
     require(
         about["format"] <= FORMAT,
         f"{workdir} has checkpoint format {about['format']}. Upgrade mae_jax to read it.",
@@ -50,8 +54,7 @@ def load_about(workdir: Path, step: int) -> dict[str, Any]:
 
 def load_params(workdir: Path, step: int) -> Tree:
     """NumPy arrays, whatever devices saved them."""
-    path = (workdir / FOLDER / str(step)).resolve()
-    stored = ocp.checkpointables_metadata(path).metadata["params"]
+    stored = ocp.checkpointables_metadata(_path(workdir, step)).metadata["params"]
     like = jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), stored)
     return _load(workdir, step, {"params": like})["params"]
 
@@ -86,8 +89,9 @@ class Saver:
 
     def save(self, step: int, state: TrainState) -> None:
         """Returns once the arrays are copied off the devices, so `state` may then be donated."""
-        items = {**_items(state), "about": self._about}
-        self._checkpointer.save_checkpointables_async(step, items, force=True)
+        self._checkpointer.save_checkpointables_async(
+            step, _items(state), force=True, custom_metadata=self._about
+        )
 
     def close(self) -> None:
         """Waits for the save in progress."""
