@@ -12,6 +12,7 @@ environment.configure()
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
 _cache = tempfile.TemporaryDirectory(prefix="mae_jax_tests_")
 os.environ["MAE_JAX_CACHE"] = _cache.name
+os.environ["TFDS_DATA_DIR"] = f"{_cache.name}/tfds"
 
 import hypothesis  # noqa: E402
 import jax  # noqa: E402

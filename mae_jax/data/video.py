@@ -47,10 +47,11 @@ class Video:
         self._require(streams, "it has no video stream")
         best = container.streams.best("video")
         self._stream = next((s for s in streams if s is best), streams[0])
-        self._require(self._stream.codec_context, "its codec is not supported")
+        self._codec = self._stream.cctx
+        self._require(self._codec, "its codec is not supported")
         self.fps = float(self._stream.average_rate or self._stream.guessed_rate or 25)
         self.seconds = (container.duration or 0) / av.time_base  # 0 if the header does not say
-        side = max(self._stream.width, self._stream.height)
+        side = max(self._codec.width, self._codec.height)
         self._require(side <= MAX_SIDE, f"a side of {side} pixels is over the limit of {MAX_SIDE}")
         self._require(
             self.seconds <= MAX_HOURS * 3600, f"it is over the limit of {MAX_HOURS} hours"
@@ -60,7 +61,7 @@ class Video:
         self, pixel_format: str, short_side: int | None, fps: float | None, threads: int = 0
     ) -> Iterator[av.VideoFrame]:
         """Upright frames with square pixels, all the size of the first. Never enlarges."""
-        self._stream.thread_count, self._stream.thread_type = threads, "AUTO"
+        self._codec.thread_count, self._codec.thread_type = threads, "AUTO"
         decoded = self._decode()
         first = next(decoded, None)
         if first is None:
@@ -170,9 +171,10 @@ def write_video(path: Path, frames: Iterable[np.ndarray], fps: float) -> None:
     """Writes uint8 [H, W, 3] frames, with even sides, as H.264."""
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001))
-        stream.options, stream.thread_count = {"crf": "18", "preset": "veryfast"}, 1
+        codec = stream.cctx
+        codec.options, codec.thread_count = {"crf": "18", "preset": "veryfast"}, 1
         for index, pixels in enumerate(frames):
             if index == 0:
-                stream.height, stream.width = pixels.shape[:2]
+                codec.height, codec.width = pixels.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
         container.mux(stream.encode())

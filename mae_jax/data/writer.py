@@ -26,10 +26,11 @@ _RECORD_HEAD, _RECORD_TAIL = 12, 4  # bytes that TFRecord puts around each examp
 
 
 def _features(labels: Sequence[str]) -> tfds.features.FeaturesDict:
+    classes = {"names": labels} if labels else {"num_classes": 0}
     return tfds.features.FeaturesDict(
         {
             "video": tfds.features.Video((None, None, None, 3), encoding_format="jpeg"),
-            "label": tfds.features.ClassLabel(names=labels or None),
+            "label": tfds.features.ClassLabel(**classes),
             "id": tfds.features.Text(),
             "first_frame": np.int64,
             "fps": np.float32,

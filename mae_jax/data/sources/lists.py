@@ -46,10 +46,11 @@ def _read_rows(path: Path) -> Rows:
 
     try:
         split = max([*map(_split_at, "\t;,|"), _split_at_blanks], key=fit)
-        rows = [(n, [cell.strip() for cell in split(line)]) for n, line in enumerate(lines, 1)]
+        kept = [(n, line) for n, line in enumerate(lines, 1) if not line.startswith("# ")]
+        rows = [(n, [cell.strip() for cell in split(line)]) for n, line in kept]
     except csv.Error as error:
         raise UserError(f"{path} is not a list of videos: {error}") from error
-    return [(n, cells) for n, cells in rows if any(cells) and not cells[0].startswith("# ")]
+    return [(n, cells) for n, cells in rows if any(cells)]
 
 
 def _find_columns(path: Path, rows: Rows) -> tuple[dict[str, int], Rows]:
