@@ -1,4 +1,4 @@
-"""Times mae_jax beside PyTorch. Each side runs alone, in its own process, capped in memory and time."""
+"""Times mae_jax beside PyTorch. Each side runs alone, in a process with capped memory and time."""
 
 import argparse
 import json

@@ -13,6 +13,7 @@ _PUBLIC = {
     "UserError": "mae_jax.core.errors:UserError",
     "Variables": "mae_jax.methods.base:Variables",
     "ViT": "mae_jax.models.vit:ViT",
+    "load": "mae_jax.weights.load:load",
     "read_video": "mae_jax.data.video:read_video",
     "recipes": "mae_jax.recipes",
     "train": "mae_jax.run.train:train",

@@ -4,11 +4,35 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from mae_jax.cli import configs, demo, prepare, train, visualize
+from mae_jax.cli import (
+    configs,
+    convert,
+    demo,
+    embed,
+    evaluate,
+    predict,
+    prepare,
+    report,
+    sweep,
+    train,
+    visualize,
+)
 from mae_jax.core import environment
 from mae_jax.core.errors import Stopped, UserError
 
-_COMMANDS = (demo, prepare, train, configs, visualize)
+_COMMANDS = (
+    demo,
+    prepare,
+    train,
+    configs,
+    evaluate,
+    predict,
+    embed,
+    visualize,
+    convert,
+    sweep,
+    report,
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Collection, Iterable
+from pathlib import Path
 
 
 class UserError(Exception):
@@ -36,3 +37,10 @@ def require_positive(prefix: str = "", **values: float | None) -> None:
     """Refuses zero, negative and NaN settings. None means unset, and passes."""
     for key, value in values.items():
         require(value is None or value > 0, f"{prefix}{key} must be above 0, not {value}.")
+
+
+def require_unused(out: Path) -> None:
+    require(
+        not out.exists() or (out.is_dir() and not any(out.iterdir())),
+        f"{out} already exists and is not empty. Choose another name, or remove it.",
+    )

@@ -78,5 +78,5 @@ def import_builder(builder: Builder, out: Path) -> Dataset:
             for number, example in enumerate(bar):
                 frames = JpegFrames(map(_as_jpeg, example[key].numpy()), 0, writer.directory)
                 label = int(example["label"]) if labelled else -1
-                writer.add(str(split), f"{split}/{number}", label, frames)
+                writer.add(str(split), f"{split}/{number}", [label] * (label >= 0), frames)
     return Dataset(out)

@@ -12,7 +12,7 @@ from mae_jax.data import catalogue
 from mae_jax.data.encoding import StoredForm
 from mae_jax.data.holdout import hold_out
 from mae_jax.data.prepare import prepare
-from mae_jax.data.sources import find_records
+from mae_jax.data.sources import find_source
 from mae_jax.data.store import FORMAT, Dataset, is_prepared
 
 _FEWEST_TO_HOLD_OUT = 10  # videos
@@ -28,7 +28,7 @@ def _once(name: str, identity: object, make: Callable[[Path], Dataset]) -> Datas
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:
-    return (stat.st_size, stat.st_mtime_ns) if path.is_file() and (stat := path.stat()) else None
+    return (stat.st_size, stat.st_mtime_ns) if path.exists() and (stat := path.stat()) else None
 
 
 def open_dataset(where: str, form: StoredForm, validation: float = 0.0) -> Dataset:
@@ -48,9 +48,9 @@ def open_dataset(where: str, form: StoredForm, validation: float = 0.0) -> Datas
         )
 
     path = path.absolute()
-    records = find_records(path)
-    one_split = all(record.split == "train" for record in records)
-    if validation and one_split and len(records) >= _FEWEST_TO_HOLD_OUT:
-        records = hold_out(records, validation)
-    identity = form, [(record, _stamp(record.path)) for record in records]
-    return _once(path.stem, identity, lambda out: prepare(records, out, form))
+    source = find_source(path)
+    one_split = all(record.split == "train" for record in source.records)
+    if validation and one_split and len(source.records) >= _FEWEST_TO_HOLD_OUT:
+        source = hold_out(source, validation)
+    identity = form, source, [_stamp(record.path) for record in source.records]
+    return _once(path.stem, identity, lambda out: prepare(source, out, form))

@@ -7,6 +7,7 @@ so that a clip costs the reading of its own span and no more. docs/data.md descr
 import functools
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ VIDEO_ROW = np.dtype(
         ("height", "<i4"),
         ("width", "<i4"),
         ("fps", "<f4"),  # 0 if unknown
-        ("label", "<i4"),  # -1 if unknown
+        ("label", "<i4"),  # -1 if unknown; the first, if there are several
     ]
 )
 FRAME_ROW = np.dtype([("offset", "<i8"), ("size", "<i4")])
@@ -38,7 +39,9 @@ def is_prepared(directory: Path) -> bool:
 
 
 class Split:
-    def __init__(self, directory: Path, name: str, shards: list[str]) -> None:
+    def __init__(self, directory: Path, name: str, shards: list[str], tags: int) -> None:
+        """`tags` is the number of classes if a video may have several, and otherwise 0."""
+        self._tags = tags
         self.directory, self.name = directory, name
         self._shards = [directory / shard for shard in shards]
         try:
@@ -56,10 +59,23 @@ class Split:
     def __len__(self) -> int:
         return len(self.videos)
 
+    def _listed(self, key: str) -> list[Any]:
+        with index_file(self.directory, self.name, "jsonl").open(encoding="utf-8") as lines:
+            return [json.loads(line)[key] for line in lines]
+
     @functools.cached_property
     def ids(self) -> list[str]:
-        with index_file(self.directory, self.name, "ids").open(encoding="utf-8") as lines:
-            return [json.loads(line) for line in lines]
+        return self._listed("id")
+
+    @functools.cached_property
+    def labels(self) -> np.ndarray:
+        """int32 [videos], or bool [videos, classes] if a video may have several."""
+        if not self._tags:
+            return self.videos["label"]
+        table = np.zeros((len(self), self._tags), bool)
+        for row, labels in zip(table, self._listed("labels"), strict=True):
+            row[labels] = True
+        return table
 
     def reads(self, video: int, frames: np.ndarray) -> list[list[tuple[int, int]]]:
         """The (offset, size) of each of the ascending `frames`, grouped into single reads."""
@@ -94,6 +110,7 @@ class Dataset:
             f"{directory} has dataset format {manifest['format']}. Upgrade mae_jax to read it.",
         )
         self.labels: list[str] = manifest["labels"]
+        self.multi_label: bool = manifest["multi_label"]
         self.short_side: int | None = manifest["short_side"]
         self.fps: float | None = manifest["fps"]
         self.fingerprint: str = manifest["fingerprint"]  # of the videos, their order and labels
@@ -113,4 +130,4 @@ class Dataset:
             raise UserError(
                 f"{self.directory} has no split {name!r}. {suggest(name, self._shards)}"
             )
-        return Split(self.directory, name, self._shards[name])
+        return Split(self.directory, name, self._shards[name], len(self.labels) * self.multi_label)

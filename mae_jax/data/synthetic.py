@@ -12,8 +12,8 @@ _SIDE, _FRAMES, _FPS = 96, 24, 12
 
 
 def _texture(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-    """Two colours, and the wave vector and phase of the stripes that mix them."""
-    angle, wavelength = rng.uniform(0, np.pi), rng.uniform(28, 56)
+    """Two colours, and the wave vector and phase of the broad stripes that mix them."""
+    angle, wavelength = rng.uniform(0, np.pi), rng.uniform(80, 200)
     wave = 2 * np.pi / wavelength * np.array([np.sin(angle), np.cos(angle)])
     return rng.uniform(10, 110, 3), rng.uniform(145, 245, 3), wave, rng.uniform(0, 2 * np.pi)
 

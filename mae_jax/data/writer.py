@@ -13,7 +13,7 @@ import filelock
 import numpy as np
 from PIL import Image
 
-from mae_jax.core.errors import UserError, require
+from mae_jax.core.errors import UserError, require_unused
 from mae_jax.data import store
 from mae_jax.data.encoding import JpegFrames
 from mae_jax.data.tensorflow import tf, tfds
@@ -31,6 +31,7 @@ def _features(labels: Sequence[str]) -> tfds.features.FeaturesDict:
         {
             "video": tfds.features.Video((None, None, None, 3), encoding_format="jpeg"),
             "label": tfds.features.ClassLabel(**classes),
+            "labels": tfds.features.Sequence(tfds.features.ClassLabel(**classes)),
             "id": tfds.features.Text(),
             "first_frame": np.int64,
             "fps": np.float32,
@@ -45,24 +46,25 @@ class _SplitWriter:
         self._directory, self._name, self._features = directory, name, features
         self._index = {
             table: store.index_file(directory, name, table).open("wb")
-            for table in ("videos", "frames", "ids")
+            for table in ("videos", "frames", "jsonl")
         }
         self._records: tf.io.TFRecordWriter | None = None
         self._shard_lengths: list[int] = []
         self._offset = self._frames = self._bytes = 0
 
-    def add(self, video_id: str, label: int, frames: JpegFrames) -> None:
+    def add(self, video_id: str, labels: list[int], frames: JpegFrames) -> None:
+        label, listed = labels[0] if labels else -1, {"id": video_id, "labels": labels}
         if self._records is None or self._offset >= _SHARD_BYTES:
             self._start_shard()
         per_example = min(_EXAMPLE_FRAMES, max(_EXAMPLE_BYTES // max(frames.sizes), 1))
-        fields = {"id": video_id, "label": label, "fps": frames.fps}
+        fields = {**listed, "label": label, "fps": frames.fps}
         for part, jpegs in enumerate(itertools.batched(frames, per_example)):
             self._write_example({**fields, "first_frame": part * per_example}, jpegs)
         width, height = Image.open(io.BytesIO(jpegs[0])).size
         shard, count = len(self._shard_lengths) - 1, len(frames.sizes)
         row = (shard, self._frames, count, height, width, frames.fps, label)
         self._index["videos"].write(np.array(row, store.VIDEO_ROW).tobytes())
-        self._index["ids"].write(f"{json.dumps(video_id)}\n".encode())
+        self._index["jsonl"].write(f"{json.dumps(listed)}\n".encode())
         self._frames += count
 
     def _write_example(self, fields: dict[str, object], jpegs: Sequence[bytes]) -> None:
@@ -111,14 +113,16 @@ class DatasetWriter:
         self.directory, self._labels = directory, list(labels)
         self._features = _features(labels)
         self._splits: dict[str, _SplitWriter] = {}
+        self._multi_label = False
         self._digest = hashlib.sha256()
         (directory / "index").mkdir(parents=True)
 
-    def add(self, split: str, video_id: str, label: int, frames: JpegFrames) -> None:
+    def add(self, split: str, video_id: str, labels: list[int], frames: JpegFrames) -> None:
         if split not in self._splits:
             self._splits[split] = _SplitWriter(self.directory, split, self._features)
-        self._splits[split].add(video_id, label, frames)
-        self._digest.update(json.dumps([split, video_id, label, frames.sizes]).encode())
+        self._splits[split].add(video_id, labels, frames)
+        self._multi_label |= len(labels) > 1
+        self._digest.update(json.dumps([split, video_id, labels, frames.sizes]).encode())
 
     def close(self) -> None:
         for split in self._splits.values():
@@ -136,19 +140,13 @@ class DatasetWriter:
         manifest = {
             "format": store.FORMAT,
             "labels": self._labels,
+            "multi_label": self._multi_label,
             "short_side": short_side,
             "fps": fps,
             "fingerprint": self._digest.hexdigest()[:16],
             "splits": {name: shards for name, (_, shards) in finished.items()},
         }
         (self.directory / store.MANIFEST).write_text(json.dumps(manifest, indent=2))
-
-
-def require_unused(out: Path) -> None:
-    require(
-        not out.exists() or (out.is_dir() and not any(out.iterdir())),
-        f"{out} already exists and is not empty. Choose another folder, or remove it.",
-    )
 
 
 @contextlib.contextmanager

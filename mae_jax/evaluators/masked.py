@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from mae_jax.core.specs import Batch
-from mae_jax.evaluators.base import Predict, Report, predict_each_once
+from mae_jax.evaluators.base import Predict, Report, concatenate, predict_each_once
 
 VIEWS = ("original", "masked", "reconstructed")
 
@@ -17,7 +17,7 @@ class HeldOutLoss:
     needs = "losses"
 
     def __call__(self, predict: Predict, batches: Iterable[Batch]) -> Report:
-        rows = predict_each_once(predict, batches)
+        rows = concatenate(predict_each_once(predict, batches))
         shares = rows["weight"] / max(rows["weight"].sum(), 1)
         return Report({name: float(rows[name] @ shares) for name in ("loss", "zero_loss")})
 
@@ -28,7 +28,7 @@ class Reconstructions:
     needs = "reconstruct"
 
     def __call__(self, predict: Predict, batches: Iterable[Batch]) -> Report:
-        rows = predict_each_once(predict, itertools.islice(batches, 1))
+        rows = next(predict_each_once(predict, itertools.islice(batches, 1)))
         views = np.stack([rows[view][:4] for view in VIEWS], axis=1)  # [clips, 3, T, H, W, C]
         views = views[:, :, :: -(-views.shape[2] // 8)]
         clips, _, _, height, _, channels = views.shape

@@ -6,11 +6,15 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 
 from mae_jax.core.specs import Batch, InputSpec, Tree
 from mae_jax.models.vit import ViT
 
-BUILT_IN = {"videomae": "mae_jax.methods.videomae:VideoMAE"}
+BUILT_IN = {
+    "videomae": "mae_jax.methods.videomae:VideoMAE",
+    "classify": "mae_jax.methods.classify:Classify",
+}
 
 
 class Variables(NamedTuple):
@@ -43,7 +47,8 @@ type Predictor = Callable[[Variables, jax.Array, Batch], Batch]
 class Method(abc.ABC):
     """Settings and Flax modules. A method holds no arrays, and knows nothing of devices or files.
 
-    A batch holds `video`, uint8 [B, T, H, W, C], and `label`, int32 [B], which is -1 if unknown.
+    A batch holds `video`, uint8 [B, T, H, W, C], and `label`, int32 [B], which is -1 if unknown
+    (or bool [B, classes], for data with several labels to a video).
     Write everything for the global batch: a mean over axis 0 spans all devices.
     """
 
@@ -62,6 +67,10 @@ class Method(abc.ABC):
         encoder = self.encoder
         return InputSpec(encoder.frames, stride, *encoder.image_size, encoder.channels)
 
+    def label_type(self) -> tuple[tuple[int, ...], type]:
+        """The shape and type of one row's label."""
+        return (), jnp.int32
+
     def prepare(self, keys: jax.Array, batch: Batch) -> Batch:
         """Augments and draws masks, on the device. `keys` has one key for each row."""
         return batch
@@ -71,8 +80,8 @@ class Method(abc.ABC):
         return variables.state
 
     def param_rule(self, path: tuple[str, ...], shape: tuple[int, ...]) -> ParamRule:
-        """By default matrices are decayed; biases, norms and tokens are not."""
-        return ParamRule(decay=len(shape) > 1)
+        """By default matrices are decayed; biases, norms, tokens and positions are not."""
+        return ParamRule(decay=len(shape) > 1 and path[-1] != "positions")
 
     def predictors(self) -> Mapping[str, Predictor]:
         """Functions that evaluators and commands can ask for by name."""

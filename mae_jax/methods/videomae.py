@@ -33,6 +33,9 @@ class VideoMAE(Method):
     criterion: str = "mse"
     target: str = "clip"
     normalize_target: bool = True
+    # Set by loaded weights:
+    image_mae_decoder: bool = False
+    output_epsilon: float | None = None  # of the decoder's last norm, if not the encoder's
 
     def __post_init__(self) -> None:
         require_choice("method.mask", self.mask, MASKS)
@@ -66,12 +69,14 @@ class VideoMAE(Method):
         return Decoder(
             width=self.decoder_width,
             depth=self.decoder_depth,
-            heads=self.decoder_heads,
-            tokens=encoder.tokens,
+            style=encoder.style._replace(
+                heads=self.decoder_heads, key_bias=self.image_mae_decoder, init_std=None
+            ),
+            grid=encoder.grid,
             outputs=self._target_tubelet * encoder.patch**2 * encoder.channels,
-            mlp_ratio=encoder.mlp_ratio,
-            epsilon=encoder.epsilon,
-            compute=encoder.compute,
+            output_epsilon=self.output_epsilon or encoder.epsilon,
+            table_grid=encoder.table_grid,
+            like_image_mae=self.image_mae_decoder,
         )
 
     def inputs(self, stride: int) -> InputSpec:
@@ -138,7 +143,14 @@ class VideoMAE(Method):
     def _target_statistics(self, pixels: jax.Array) -> tuple[jax.Array | float, jax.Array | float]:
         """The offset and scale that take [B, K, values] pixels, from 0 to 255, to targets."""
         if not self.normalize_target:
-            return 0.0, 255.0
+            if not self.image_mae_decoder:
+                return 0.0, 255.0
+            # Image MAE's raw target is the model's input, which the data's statistics have scaled.
+            mean, std = (
+                255 * jnp.resize(jnp.array(stat), pixels.shape[-1])
+                for stat in (self.encoder.mean, self.encoder.std)
+            )
+            return mean, std
         # On this scale the sums are exact, so a flat cube gives zeros and not amplified rounding.
         by_channel = pixels.reshape(*pixels.shape[:2], -1, self.encoder.channels)
         mean = by_channel.mean(axis=2, keepdims=True)

@@ -1,50 +1,53 @@
 """The narrow decoder of a masked autoencoder."""
 
-import functools
+import math
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from mae_jax.models.compute import Compute
-from mae_jax.models.transformer import block_class, layer_norm, linear, torch_default
+from mae_jax.models.transformer import Style, block, layer_norm, linear, torch_default
 from mae_jax.ops.masking import Mask
-from mae_jax.ops.positions import sinusoid_table
+from mae_jax.ops.positions import Grid, fixed_positions
 
 
-def _mask_token_init(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+def _token_init(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
     return 0.02 * jax.random.truncated_normal(key, -1, 1, shape)
 
 
 class Decoder(nn.Module):
-    """Predicts `outputs` values for each hidden token, out of `tokens` in the whole clip."""
+    """Predicts `outputs` values for each hidden token."""
 
     width: int
     depth: int
-    heads: int
-    tokens: int
+    style: Style
+    grid: Grid
     outputs: int
-    mlp_ratio: float = 4.0
-    epsilon: float = 1e-6
-    compute: Compute = Compute()
+    output_epsilon: float
+    table_grid: Grid | None = None
+    like_image_mae: bool = False  # stored positions, a biased input layer, and class tokens kept
 
     @nn.compact
     def __call__(self, encoded: jax.Array, mask: Mask) -> jax.Array:
-        """[B, visible, encoder width] -> [B, hidden, outputs]."""
-        _, visible, encoder_width = encoded.shape
-        positions = jnp.asarray(sinusoid_table(self.tokens, self.width))
-        init = torch_default(encoder_width)
-        embed = linear("embed", self.width, self.compute, use_bias=False, kernel_init=init)
-        mask_token = self.param("mask_token", _mask_token_init, (self.width,))
-        x = jnp.concatenate(
-            [embed(encoded) + positions[mask.visible], mask_token + positions[mask.hidden]], axis=1
-        ).astype(self.compute.dtype)
+        """[B, class tokens + visible, encoder width] -> [B, hidden, outputs]."""
+        compute, prefix = self.style.compute, encoded.shape[1] - mask.visible.shape[1]
+        init = torch_default(encoded.shape[-1])
+        embed = linear("embed", self.width, compute, use_bias=self.like_image_mae, kernel_init=init)
+        embedded, parts = embed(encoded), []
+        if self.like_image_mae:
+            shape = math.prod(self.grid), self.width
+            positions = jnp.asarray(self.param("positions", _token_init, shape))
+            parts.append(
+                embedded[:, :prefix] + self.param("class_position", _token_init, shape[1:])
+            )
+        else:
+            positions = jnp.asarray(fixed_positions(self.grid, self.width, self.table_grid))
+        parts.append(embedded[:, prefix:] + positions[mask.visible])
+        parts.append(self.param("mask_token", _token_init, (self.width,)) + positions[mask.hidden])
+        x = jnp.concatenate(parts, axis=1).astype(compute.dtype)
 
-        block = functools.partial(
-            block_class(self.compute), self.heads, self.mlp_ratio, self.epsilon, self.compute
-        )
+        unread = x.shape[1] - mask.hidden.shape[1]  # outputs of the last block that nothing uses
         for i in range(self.depth):
-            # Nothing reads the last block's output at visible tokens.
-            x = block(skip=visible if i == self.depth - 1 else 0, name=f"block_{i}")(x)
-        x = layer_norm("norm", self.epsilon, self.compute)(x)
-        return linear("head", self.outputs, self.compute)(x)
+            x = block(i, self.style, skip=unread if i == self.depth - 1 else 0)(x)
+        x = layer_norm("norm", self.output_epsilon, compute)(x)
+        return linear("head", self.outputs, compute)(x)

@@ -13,7 +13,7 @@ class Size(NamedTuple):
 
 
 SIZES = {
-    "tiny": Size(128, 4, 4, 64, 2, 2),  # derived, for CPUs; the others are VideoMAE's
+    "tiny": Size(96, 3, 4, 64, 2, 4),  # derived, for CPUs; the others are VideoMAE's
     "small": Size(384, 12, 6, 192, 4, 3),
     "base": Size(768, 12, 12, 384, 4, 6),
     "large": Size(1024, 24, 16, 512, 12, 8),

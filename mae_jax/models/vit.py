@@ -9,9 +9,11 @@ import numpy as np
 
 from mae_jax.core.errors import require, require_positive
 from mae_jax.models.compute import Compute
-from mae_jax.models.transformer import block_class, layer_norm, linear, torch_default
+from mae_jax.models.transformer import Style, block, linear, torch_default
 from mae_jax.ops.patches import take_tokens, to_cubes
-from mae_jax.ops.positions import sinusoid_table
+from mae_jax.ops.positions import Grid, fixed_positions
+
+_token_init = nn.initializers.normal(0.02)
 
 
 class ViT(nn.Module):
@@ -31,6 +33,13 @@ class ViT(nn.Module):
     epsilon: float = 1e-6
     mean: tuple[float, ...] = (0.485, 0.456, 0.406)  # of each channel, on a scale of 0 to 1
     std: tuple[float, ...] = (0.229, 0.224, 0.225)
+    final_norm: bool = True
+    init_std: float | None = None
+    table_grid: Grid | None = None  # the grid that fixed positions are resized from, if another
+    # Weights from image models have all three of these:
+    class_token: bool = False
+    learned_positions: bool = False
+    key_bias: bool = False
     compute: Compute = Compute()
 
     @property
@@ -38,14 +47,24 @@ class ViT(nn.Module):
         return len(self.mean)
 
     @property
-    def grid(self) -> tuple[int, int, int]:
-        """Tokens along time, height and width."""
+    def grid(self) -> Grid:
         height, width = self.image_size
         return self.frames // self.tubelet, height // self.patch, width // self.patch
 
     @property
     def tokens(self) -> int:
         return math.prod(self.grid)
+
+    @property
+    def prefix(self) -> int:
+        """Class tokens. With one for each time slice, a still clip is encoded as its image is."""
+        return self.grid[0] if self.class_token else 0
+
+    @property
+    def style(self) -> Style:
+        return Style(
+            self.heads, self.mlp_ratio, self.epsilon, self.compute, self.key_bias, self.init_std
+        )
 
     @nn.nowrap
     def check(self) -> None:
@@ -67,10 +86,12 @@ class ViT(nn.Module):
         )
 
     @nn.compact
-    def __call__(self, video: jax.Array, keep: jax.Array | None = None) -> jax.Array:
-        """[B, T, H, W, C] pixels from 0 to 255 -> [B, N, width] tokens, after the last norm.
+    def __call__(
+        self, video: jax.Array, keep: jax.Array | None = None, scales: jax.Array | None = None
+    ) -> jax.Array:
+        """[B, T, H, W, C] pixels from 0 to 255 -> [B, prefix + N, width] tokens.
 
-        With `keep` [B, K], only those cubes are embedded, and the result is [B, K, width].
+        With `keep` [B, K], only those K cubes are embedded. `scales` [B, depth, 2] is drop path.
         """
         expected = (self.frames, *self.image_size, self.channels)
         require(
@@ -78,7 +99,10 @@ class ViT(nn.Module):
             f"The model takes clips of shape [batch, *{expected}], not {video.shape}.",
         )
         cubes = to_cubes(video, self.tubelet, self.patch)
-        positions = jnp.asarray(sinusoid_table(self.tokens, self.width))
+        if self.learned_positions:
+            positions = jnp.asarray(self.param("positions", _token_init, (self.tokens, self.width)))
+        else:
+            positions = jnp.asarray(fixed_positions(self.grid, self.width, self.table_grid))
         if keep is not None:
             cubes, positions = take_tokens(cubes, keep), positions[keep]
 
@@ -88,7 +112,11 @@ class ViT(nn.Module):
         embed = linear("embed", self.width, self.compute, kernel_init=init, bias_init=init)
         x = (embed((cubes.astype(jnp.float32) / 255 - mean) / std) + positions).astype(dtype)
 
-        block = block_class(self.compute)
+        if self.class_token:
+            parts = ("class_token", "class_position")
+            token = sum(self.param(name, _token_init, (self.width,)) for name in parts)
+            x = jnp.concatenate([jnp.full((len(x), self.prefix, self.width), token, dtype), x], 1)
+
         for i in range(self.depth):
-            x = block(self.heads, self.mlp_ratio, self.epsilon, self.compute, name=f"block_{i}")(x)
-        return layer_norm("norm", self.epsilon, self.compute)(x)
+            x = block(i, self.style)(x, None if scales is None else scales[:, i])
+        return self.style.norm("norm")(x) if self.final_norm else x

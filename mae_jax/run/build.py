@@ -1,6 +1,7 @@
 """Turns a config into objects. Values that follow from others are worked out here."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -17,12 +18,13 @@ from mae_jax.models.vit import ViT
 from mae_jax.training.optimizer import AdamW
 from mae_jax.training.step import Step
 from mae_jax.training.trainer import Trainer
+from mae_jax.weights.architecture import Architecture
 
 _RATE_BATCH = 256  # the batch size that base rates are given for
 _IMAGENET_GREY = {"mean": (0.459,), "std": (0.226,)}  # the luma of ImageNet's statistics
 
 
-def _check_numbers(config: ConfigDict) -> None:
+def check_numbers(config: ConfigDict) -> None:
     counts = ("epochs", "steps", "batch_size", "accumulation", "keep_last", "eval_clips")
     require_positive(**{key: config[key] for key in (*counts, "log_every", "checkpoint_every")})
     clip = ("frames", "stride", "height", "width")
@@ -39,12 +41,15 @@ def _check_numbers(config: ConfigDict) -> None:
         optimizer.warmup_epochs <= config.epochs,
         f"optimizer.warmup_epochs={optimizer.warmup_epochs:g} is more than epochs={config.epochs}.",
     )
+    require_choice("model.size", config.model.size, SIZES)
+    require(
+        config.data.channels in (1, 3), f"data.channels must be 1 or 3, not {config.data.channels}."
+    )
     require(config.eval_every >= 0, f"eval_every cannot be {config.eval_every}.")
     require(0 <= config.seed < 2**32, f"seed={config.seed} must be from 0 to 2**32 - 1.")
 
 
-def _statistic(data: ConfigDict, name: str) -> tuple[float, ...]:
-    default = getattr(ViT, name) if data.channels == 3 else _IMAGENET_GREY[name]
+def _statistic(data: ConfigDict, name: str, default: tuple[float, ...]) -> tuple[float, ...]:
     values = tuple(np.ravel(data[name]).astype(float).tolist()) or default
     require(
         len(values) in (1, data.channels),
@@ -57,10 +62,8 @@ def _statistic(data: ConfigDict, name: str) -> tuple[float, ...]:
     return values * (data.channels // len(values))
 
 
-def _sized(settings: ConfigDict, size: str) -> dict[str, Any]:
-    """The settings, with each unset dimension taken from the named size."""
-    named = SIZES[size]._asdict()
-    return {key: named.get(key) if value is None else value for key, value in settings.items()}
+def _filled(settings: ConfigDict, defaults: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: defaults.get(key) if value is None else value for key, value in settings.items()}
 
 
 def _construct(cls: type, group: str, settings: dict[str, Any], **given: Any) -> Any:
@@ -73,30 +76,70 @@ def _construct(cls: type, group: str, settings: dict[str, Any], **given: Any) ->
     return cls(**settings, **given)
 
 
-def build_method(config: ConfigDict) -> Method:
-    """Also checks every setting that does not depend on the data."""
-    _check_numbers(config)
-    data, size = config.data, config.model.size
-    require_choice("model.size", size, SIZES)
-    require(data.channels in (1, 3), f"data.channels must be 1 or 3, not {data.channels}.")
-    model = _sized(config.model, size)
+def _fresh_encoder(config: ConfigDict) -> ViT:
+    data = config.data
+    model = _filled(config.model, SIZES[config.model.size]._asdict())
     del model["size"]
-    encoder = _construct(
+    return _construct(
         ViT,
         "model",
         model,
         frames=data.frames,
         image_size=(data.height, data.width),
-        mean=_statistic(data, "mean"),
-        std=_statistic(data, "std"),
+        **({} if data.channels == 3 else _IMAGENET_GREY),
+    )
+
+
+def _loaded_encoder(config: ConfigDict, loaded: ViT) -> ViT:
+    """Its own architecture, with or without its last norm as the method wants."""
+    asked = {
+        f"model.{key}": (config.model[key], getattr(loaded, key))
+        for key in ("width", "depth", "heads")
+    }
+    for key, (wanted, stored) in (
+        asked | {"data.channels": (config.data.channels, loaded.channels)}
+    ).items():
+        require(wanted in (None, stored), f"{key}={wanted}, but init={config.init} has {stored}.")
+    pools_class_token = loaded.class_token and loaded.final_norm
+    return loaded.clone(final_norm=config.model.get("final_norm", True) or pools_class_token)
+
+
+def build_method(
+    config: ConfigDict,
+    init: Architecture | None = None,
+    classes: int = 1,
+    multi_label: bool = False,
+) -> Method:
+    """`init` describes the weights to start from, already fitted to the config's clips."""
+    check_numbers(config)
+    data, defaults = config.data, SIZES[config.model.size]._asdict()
+    encoder = _loaded_encoder(config, init.encoder) if init else _fresh_encoder(config)
+    encoder = encoder.clone(
+        mean=_statistic(data, "mean", encoder.mean),
+        std=_statistic(data, "std", encoder.std),
         compute=Compute.for_device(
             jax.devices()[0], config.precision, config.attention, config.remat
         ),
     )
     encoder.check()
-    settings = _sized(config.method, size)
-    cls = resolve("method.kind", settings.pop("kind"), BUILT_IN)
-    return _construct(cls, "method", settings, encoder=encoder)
+
+    cls = resolve("method.kind", config.method.kind, BUILT_IN)
+    offered = {"encoder": encoder, "classes": classes, "multi_label": multi_label}
+    if init:
+        defaults = next(
+            (size._asdict() for size in SIZES.values() if size.width == encoder.width), defaults
+        )
+    if init and init.videomae:
+        defaults |= init.videomae
+        offered |= {key: init.videomae[key] for key in ("image_mae_decoder", "output_epsilon")}
+    settings = _filled(config.method, defaults | {"layer_decay": 0.75 if init else 1.0})
+    del settings["kind"]
+    given = {
+        field.name: offered[field.name]
+        for field in dataclasses.fields(cls)
+        if field.name in offered
+    }
+    return _construct(cls, "method", settings, **given)
 
 
 def build_trainer(config: ConfigDict, method: Method, epoch_size: int) -> Trainer:
@@ -118,4 +161,7 @@ def build_trainer(config: ConfigDict, method: Method, epoch_size: int) -> Traine
     )
     step = Step(method, optimizer, steps, config.seed, config.accumulation)
     spec = method.inputs(config.data.stride)
-    return Trainer(step, spec, config.batch_size, make_mesh(config.fsdp))
+    require(
+        spec.repeats == 1 or config.batch_size % 2 == 0, "With repeats, batch_size must be even."
+    )
+    return Trainer(step, spec, config.batch_size * spec.repeats, make_mesh(config.fsdp))

@@ -37,7 +37,7 @@ class Actions:
     save: Callable[[int, TrainState], None]
     save_every: int
     save_at: tuple[int, ...] = ()
-    evaluate: Callable[[Variables], Report] | None = None
+    evaluate: Callable[[int, Variables], Report] | None = None
     evaluate_every: int = 1
     profile_to: Path | None = None
 
@@ -119,7 +119,7 @@ def run(
                 report = Report({name: float(x) for name, x in metrics.items()} | meter.read())
                 if evaluate and actions.evaluate:
                     with meter.paused():
-                        measured = actions.evaluate(state.variables)
+                        measured = actions.evaluate(step, state.variables)
                     report = Report(report.scalars | measured.scalars, measured.images)
                 actions.writer.write(step, report)
                 bar.set_postfix_str(Meter.summary(report.scalars), refresh=False)

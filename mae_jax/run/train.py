@@ -4,9 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import json
-import math
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -21,77 +19,66 @@ from mae_jax.data import pipeline
 from mae_jax.data.encoding import StoredForm
 from mae_jax.data.locate import open_dataset
 from mae_jax.data.sampling import TrainingStream
-from mae_jax.data.store import Dataset
-from mae_jax.evaluators.base import Evaluator, Report
-from mae_jax.evaluators.masked import HeldOutLoss, Reconstructions
-from mae_jax.methods.base import Variables
+from mae_jax.data.store import Dataset, Split
 from mae_jax.run import loop
-from mae_jax.run.build import build_method, build_trainer
+from mae_jax.run.build import build_method, build_trainer, check_numbers
+from mae_jax.run.evaluation import Evaluation
 from mae_jax.run.reporting import Reporter
+from mae_jax.run.warm_start import transplant
 from mae_jax.run.workdir import CONFIG, claim, require_same_run, write_atomically
 from mae_jax.training.step import TrainState
 from mae_jax.training.trainer import Trainer
 from mae_jax.weights import checkpoints
-from mae_jax.weights.architecture import describe_encoder, describe_method
-
-_EVALUATORS: tuple[Evaluator, ...] = (HeldOutLoss(), Reconstructions())
+from mae_jax.weights.architecture import Architecture, Framing, settings_of, usual_short_side
+from mae_jax.weights.load import load
+from mae_jax.weights.model import Model
+from mae_jax.weights.reshape import reshape
 
 
 def open_data(data: ConfigDict) -> Dataset:
     require(data.path, "Say where the videos are, with --config.data.path=DATA.")
-    short_side = data.short_side or math.ceil(min(data.height, data.width) * 320 / 224)
+    short_side = data.short_side or usual_short_side(data.height, data.width)
     return open_dataset(data.path, StoredForm(short_side, data.fps), data.validation)
 
 
-def _evaluation(
-    config: ConfigDict, trainer: Trainer, dataset: Dataset
-) -> Callable[[Variables], Report] | None:
-    """Runs each evaluator whose predictor the method offers."""
-    name = config.data.eval_split
-    if name == "auto":
-        name = dataset.held_out_from(config.data.split)
-        if not name:
-            say("The data has no validation or test split, so there will be no held-out loss.")
-    offered = trainer.step.method.predictors()
-    evaluators = [(e, trainer.predictor(e.needs)) for e in _EVALUATORS if e.needs in offered]
-    if not (name and config.eval_every and evaluators):
+def _open_init(config: ConfigDict, workdir: Path) -> Model | None:
+    """A run that resumes reads its own checkpoint instead, so it outlives what it started from."""
+    if not config.init:
         return None
-    split = dataset.split(name)
-    rows = config.batch_size // config.accumulation
+    check_numbers(config)
+    source, data = load(workdir if checkpoints.saved_steps(workdir) else config.init), config.data
+    return reshape(
+        source, data.frames, (data.height, data.width), config.model.tubelet, config.positions
+    )
 
-    def evaluate(variables: Variables) -> Report:
-        merged = Report()
-        for evaluator, predict in evaluators:
-            batches = pipeline.evaluation_batches(split, trainer.spec, rows, config.eval_clips)
-            with contextlib.closing(batches):
-                report = evaluator(functools.partial(predict, variables), batches)
-            merged.scalars |= {f"{name}/{key}": value for key, value in report.scalars.items()}
-            merged.images |= {f"{name}/{key}": value for key, value in report.images.items()}
-        say(", ".join(f"{key} {value:.4f}" for key, value in merged.scalars.items()))
-        return merged
 
-    return evaluate
+def _require_labels(dataset: Dataset, split: Split) -> None:
+    require(
+        len(dataset.labels) > 1, f"{dataset.directory} needs two classes or more to learn them."
+    )
+    if not dataset.multi_label and len(missing := np.flatnonzero(split.labels < 0)):
+        raise UserError(
+            f"{len(missing)} training videos have no label, such as {split.ids[missing[0]]}."
+        )
 
 
 def _describe(config: ConfigDict, trainer: Trainer, dataset: Dataset) -> dict[str, Any]:
-    """Everything that decides the result, as JSON values. Each checkpoint carries it."""
-    step = trainer.step
-    run = {
-        "encoder": describe_encoder(step.method.encoder),
-        "method": {"kind": config.method.kind} | describe_method(step.method),
+    """What each checkpoint carries, as JSON values: its model, and all that decides the result."""
+    step, data = trainer.step, config.data
+    sampling = "segments" if trainer.spec.sampling == "segments" else "dense"
+    framing = Framing(data.stride, sampling, dataset.short_side, dataset.fps)
+    about = {
+        "model": Architecture.of(step.method, dataset.labels, framing).to_json(),
+        "method": {"kind": config.method.kind} | settings_of(step.method),
+        "init": config.init,
         "optimizer": dataclasses.asdict(step.optimizer),
         "steps": step.total_steps,
-        "batch_size": trainer.batch_size,
+        "batch_size": config.batch_size,
         "seed": step.seed,
-        "data": {
-            "fingerprint": dataset.fingerprint,
-            "labels": dataset.labels,
-            "short_side": dataset.short_side,
-            "fps": dataset.fps,
-            **{key: config.data[key] for key in ("split", "stride", "seconds_per_clip")},
-        },
+        "data": {"fingerprint": dataset.fingerprint}
+        | {key: data[key] for key in ("split", "fraction", "seconds_per_clip")},
     }
-    return json.loads(json.dumps(run, default=repr))
+    return json.loads(json.dumps(about, default=repr))
 
 
 def _resolved(config: ConfigDict, run: dict[str, Any]) -> dict[str, Any]:
@@ -99,21 +86,29 @@ def _resolved(config: ConfigDict, run: dict[str, Any]) -> dict[str, Any]:
     settings = config.to_dict()
     settings["steps"] = run["steps"]
     settings["optimizer"] |= run["optimizer"]
-    for group, built in (("model", "encoder"), ("method", "method"), ("data", "encoder")):
-        unset = [key for key, value in settings[group].items() if value in (None, ())]
-        settings[group] |= {key: run[built][key] for key in unset if key in run[built]}
+    encoder = run["model"]["encoder"]
+    for group, built in (("model", encoder), ("method", run["method"]), ("data", encoder)):
+        settings[group] |= {
+            key: built[key]
+            for key in settings[group]
+            if key in built and (group, key) != ("data", "width")
+        }
     return settings
 
 
 def _starting_state(
-    workdir: Path, trainer: Trainer, run: dict[str, Any], extend: bool
+    workdir: Path, trainer: Trainer, run: dict[str, Any], init: Model | None, extend: bool
 ) -> TrainState:
-    steps = checkpoints.saved_steps(workdir)
-    if not steps:
-        return trainer.init()
-    require_same_run(workdir, checkpoints.load_about(workdir, steps[-1]), run, extend)
-    say(f"Resuming from step {steps[-1]}.")
-    return checkpoints.load_state(workdir, steps[-1], trainer.abstract_state)
+    if steps := checkpoints.saved_steps(workdir):
+        require_same_run(workdir, checkpoints.load_about(workdir, steps[-1]), run, extend)
+        say(f"Resuming from step {steps[-1]}.")
+        return checkpoints.load_state(workdir, steps[-1], trainer.abstract_state)
+    state = trainer.init()
+    if not init:
+        return state
+    target = Architecture.from_json(run["model"])
+    params = transplant(state.variables.params, init, target, run["init"])
+    return state._replace(variables=state.variables._replace(params=params))
 
 
 def train(config: ConfigDict, workdir: os.PathLike[str] | str, *, extend: bool = False) -> None:
@@ -126,20 +121,27 @@ def train(config: ConfigDict, workdir: os.PathLike[str] | str, *, extend: bool =
     environment.reuse_freed_memory()
     environment.cache_compilations()
     require(jax.process_count() == 1, "A run can use the devices of one host only.")
-    method = build_method(config)
-    spec = method.inputs(config.data.stride)
+    init = _open_init(config, workdir)
+    build = functools.partial(build_method, config, init and init.architecture)
+    spec = build().inputs(config.data.stride)  # bad settings fail before any data is prepared
+
+    dataset = open_data(config.data)
+    split = dataset.split(config.data.split)
+    method = build(len(dataset.labels), dataset.multi_label)
+    if hasattr(method, "classes"):
+        _require_labels(dataset, split)
+    stream = TrainingStream(
+        split.videos, spec, config.seed, config.data.seconds_per_clip, config.data.fraction
+    )
+    trainer = build_trainer(config, method, stream.epoch_size)
+    run = _describe(config, trainer, dataset)
+    evaluation = Evaluation(config, trainer, dataset, workdir, run)
 
     with contextlib.ExitStack() as stack:
-        dataset = open_data(config.data)
-        split = dataset.split(config.data.split)
-        stream = TrainingStream(split.videos, spec, config.seed, config.data.seconds_per_clip)
-        trainer = build_trainer(config, method, stream.epoch_size)
-        evaluate = _evaluation(config, trainer, dataset)
-        run = _describe(config, trainer, dataset)
-
         stack.enter_context(claim(workdir))
         stack.enter_context(jax.set_mesh(trainer.mesh))
-        state = _starting_state(workdir, trainer, run, extend)
+        state = _starting_state(workdir, trainer, run, init, extend)
+        del init, build  # the loaded weights need not stay in memory
         if int(state.step) == run["steps"]:
             say(f"The run in {workdir} has already finished its {run['steps']} steps.")
             return
@@ -147,8 +149,8 @@ def train(config: ConfigDict, workdir: os.PathLike[str] | str, *, extend: bool =
         write_atomically(workdir / CONFIG, resolved + "\n")
         parameters = sum(leaf.size for leaf in jax.tree.leaves(state.variables.params))
         say(
-            f"Training {parameters / 1e6:.1f}M parameters on {len(split)} videos for "
-            f"{run['steps']} steps of {config.batch_size} clips, on {trainer.mesh.size} x "
+            f"Training {parameters / 1e6:.1f}M parameters on {len(stream.used)} videos for "
+            f"{run['steps']} steps of {trainer.batch_size} clips, on {trainer.mesh.size} x "
             f"{jax.devices()[0].device_kind} in {np.dtype(method.encoder.compute.dtype)}."
         )
 
@@ -165,12 +167,12 @@ def train(config: ConfigDict, workdir: os.PathLike[str] | str, *, extend: bool =
             save=saver.save,
             save_every=config.checkpoint_every,
             save_at=milestones,
-            evaluate=evaluate,
+            evaluate=evaluation or None,
             evaluate_every=config.eval_every,
             profile_to=workdir / "profile" if config.profile else None,
         )
         batches = functools.partial(
-            pipeline.training_batches, split, spec, stream, config.batch_size
+            pipeline.training_batches, split, spec, stream, trainer.batch_size
         )
         try:
             loop.run(trainer, state, batches, actions)

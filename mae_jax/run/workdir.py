@@ -13,7 +13,7 @@ from mae_jax.run.config import flatten
 
 CONFIG, METRICS = "config.json", "metrics.jsonl"
 _MARKER = ".mae_jax"  # says that the names below are ours to write
-_OURS = (CONFIG, METRICS, "checkpoints", "tensorboard", "profile")
+_OURS = (CONFIG, METRICS, "checkpoints", "best", "tensorboard", "profile")
 _LENGTH = ("optimizer.warmup_steps", "steps")
 
 

@@ -49,13 +49,14 @@ def flops_per_clip(step: Step, spec: InputSpec, variables: Variables) -> float:
     """
     encoder = step.method.encoder.clone(compute=Compute())
     plain = dataclasses.replace(step, method=dataclasses.replace(step.method, encoder=encoder))
-    rows = max(jax.sharding.get_abstract_mesh().size, 2)
+    rows = 2 * max(jax.sharding.get_abstract_mesh().size, 1)
 
     def gradient(variables: Variables, batch: dict[str, jax.Array]) -> object:
         keys = row_keys(jax.random.key(0), jnp.arange(rows))
-        return plain.gradient(variables, keys, batch, Clock(jnp.int32(0), step.total_steps))
+        prepared = plain.method.prepare(keys, batch)
+        return plain.gradient(variables, prepared, Clock(jnp.int32(0), step.total_steps))
 
-    traced = jax.make_jaxpr(gradient)(variables, abstract_batch(spec, rows))
+    traced = jax.make_jaxpr(gradient)(variables, abstract_batch(step.method, spec, rows))
     return _matmul_flops(traced.jaxpr) / rows
 
 

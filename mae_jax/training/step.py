@@ -47,7 +47,7 @@ class Step:
         key = jax.random.fold_in(jax.random.key(self.seed), _STEP_STREAM)
         keys = row_keys(jax.random.fold_in(key, state.step), jnp.arange(len(batch["video"])))
         gradient = self.gradient if self.accumulation == 1 else self._accumulated_gradient
-        grads, outcome = gradient(state.variables, keys, batch, clock)
+        grads, outcome = gradient(state.variables, self.method.prepare(keys, batch), clock)
 
         params, moments = self.optimizer.update(
             state.variables.params, grads, state.moments, clock, self.method.param_rule
@@ -67,10 +67,7 @@ class Step:
         new_state = TrainState(state.step + 1, first_bad_step, Variables(params, carried), moments)
         return new_state, metrics
 
-    def gradient(
-        self, variables: Variables, keys: jax.Array, batch: Batch, clock: Clock
-    ) -> tuple[Tree, Outcome]:
-        prepared = self.method.prepare(keys, batch)
+    def gradient(self, variables: Variables, prepared: Batch, clock: Clock) -> tuple[Tree, Outcome]:
 
         def loss(params: Tree) -> tuple[jax.Array, Outcome]:
             outcome = self.method.loss(variables._replace(params=params), prepared, clock)
@@ -79,7 +76,7 @@ class Step:
         return jax.grad(loss, has_aux=True)(variables.params)
 
     def _accumulated_gradient(
-        self, variables: Variables, keys: jax.Array, batch: Batch, clock: Clock
+        self, variables: Variables, prepared: Batch, clock: Clock
     ) -> tuple[Tree, Outcome]:
         """The mean over micro-batches, each counted by its outcome's weight."""
 
@@ -87,11 +84,11 @@ class Step:
             return x.reshape(-1, self.accumulation, *x.shape[1:]).swapaxes(0, 1)
 
         @jax.jit  # traced once, for both its shapes and the scan
-        def weighted(part: tuple[jax.Array, Batch]) -> tuple[Tree, Outcome]:
-            grads, outcome = self.gradient(variables, *part, clock)
+        def weighted(part: Batch) -> tuple[Tree, Outcome]:
+            grads, outcome = self.gradient(variables, part, clock)
             return optax.tree.scale(outcome.weight, (grads, outcome._replace(weight=1.0)))
 
-        parts = jax.tree.map(split, (keys, batch))
+        parts = jax.tree.map(split, prepared)
         shapes = jax.eval_shape(weighted, jax.tree.map(lambda x: x[0], parts))
         sums, _ = jax.lax.scan(
             lambda total, part: (optax.tree.add(total, weighted(part)), None),

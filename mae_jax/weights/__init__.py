@@ -1,1 +1,1 @@
-"""Checkpoints."""
+"""Checkpoints, and weights to and from PyTorch."""

@@ -89,8 +89,15 @@ class Saver:
 
     def save(self, step: int, state: TrainState) -> None:
         """Returns once the arrays are copied off the devices, so `state` may then be donated."""
+        self._save(step, _items(state))
+
+    def save_params(self, step: int, params: Tree) -> None:
+        """A checkpoint that can be loaded as a model, but not resumed."""
+        self._save(step, {"params": params})
+
+    def _save(self, step: int, items: dict[str, Tree]) -> None:
         self._checkpointer.save_checkpointables_async(
-            step, _items(state), force=True, custom_metadata=self._about
+            step, items, force=True, custom_metadata=self._about
         )
 
     def close(self) -> None:

@@ -15,6 +15,8 @@ from mae_jax.run import loop
 from mae_jax.weights import checkpoints
 from tests.compute import small
 
+VIEW = np.tile(np.float32([[16, 0, 1], [20, 0, 20 / 24]]), (16, 1, 1))
+
 
 class Log(dict):
     def write(self, step, report):
@@ -48,7 +50,7 @@ def run(trainer, workdir, signal_at=None, keep_last=2, save_at=()):
     def batches(steps):
         for step in steps:
             batch = small.batch(trainer, step)
-            yield {"crop": batch.pop("video"), "crop_size": np.tile([16, 20], (16, 1)), **batch}
+            yield {"crop": batch.pop("video"), "view": VIEW, **batch}
 
     class Signalling(Log):
         def write(self, step, report):

@@ -9,6 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from mae_jax.core.specs import InputSpec
+from mae_jax.data.geometry import whole_box_view
 from mae_jax.ops import attention
 from mae_jax.ops.masking import MASKS, count_hidden, draw_mask
 from mae_jax.ops.patches import from_cubes, to_cubes
@@ -52,12 +54,17 @@ def test_every_cell_is_hidden_equally_often():
     np.testing.assert_allclose(np.bincount(np.ravel(hidden)) / 4000, 0.75, atol=0.03)
 
 
+def resize(canvas, sizes, side, dtype):
+    spec = InputSpec(1, 1, side, side)
+    compiled = jax.jit(resize_crops, static_argnums=(2, 3))
+    return np.asarray(compiled(canvas, whole_box_view(sizes, spec), spec, dtype))
+
+
 def test_resize_matches_pillow_and_is_the_same_in_bfloat16():
     canvas = np.random.default_rng(0).integers(0, 256, (4, 1, 320, 320, 3), np.uint8)
     sizes = np.array([(320, 280), (211, 240), (224, 224), (100, 37)], np.int32)
-    resize = jax.jit(resize_crops, static_argnums=(2, 3, 4))
-    out = np.asarray(resize(canvas, sizes, 224, 224, jnp.float32))
-    np.testing.assert_array_equal(out, resize(canvas, sizes, 224, 224, jnp.bfloat16))
+    out = resize(canvas, sizes, 224, jnp.float32)
+    np.testing.assert_array_equal(out, resize(canvas, sizes, 224, jnp.bfloat16))
     for ours, (frame,), (height, width) in zip(out, canvas, sizes, strict=True):
         pillow = Image.fromarray(frame[:height, :width]).resize((224, 224), Image.BILINEAR)
         error = np.abs(ours[0].astype(int) - np.asarray(pillow))
@@ -67,7 +74,7 @@ def test_resize_matches_pillow_and_is_the_same_in_bfloat16():
 def test_resize_keeps_flat_areas_flat():
     canvas = np.zeros((1, 1, 50, 50, 1), np.uint8)
     canvas[:, :, :47, :31] = 251
-    assert (resize_crops(canvas, np.array([[47, 31]]), 32, 32, jnp.bfloat16) == 251).all()
+    assert (resize(canvas, np.array([[47, 31]]), 32, jnp.bfloat16) == 251).all()
 
 
 def errors_against_pytorch(function, queries, keys, dtype=jnp.float32):

@@ -14,7 +14,7 @@ def build(name, *overrides, videos=240_000):
     return build_trainer(config, build_method(config), videos)
 
 
-@pytest.mark.parametrize("name", [name for name in shipped() if name.startswith("videomae")])
+@pytest.mark.parametrize("name", shipped())
 def test_every_shipped_config_traces(name):
     trainer = build(name)
     with jax.set_mesh(trainer.mesh):
@@ -33,7 +33,7 @@ def test_derived_values_follow_overrides():
     overrides = ("model.size=tiny", "data.size=96", "data.width=160", "epochs=100", "batch_size=32")
     step = build("videomae_custom", *overrides, "data.channels=1", "data.mean=0.3", videos=650).step
     encoder = step.method.encoder
-    assert (encoder.width, step.method.decoder_width, encoder.image_size) == (128, 64, (96, 160))
+    assert (encoder.width, step.method.decoder_width, encoder.image_size) == (96, 64, (96, 160))
     assert (encoder.mean, len(encoder.std)) == ((0.3,), 1)
     assert (step.total_steps, step.optimizer.warmup_steps) == (2000, 100)
     assert step.optimizer.peak_rate == pytest.approx(3e-4 / 8)

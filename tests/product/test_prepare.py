@@ -10,10 +10,11 @@ import pytest
 from PIL import Image
 
 import mae_jax
+from mae_jax.apps.inference import stack_rows
 from mae_jax.core.errors import UserError
-from mae_jax.core.specs import InputSpec
+from mae_jax.core.specs import InputSpec, Views
 from mae_jax.data import pipeline, writer
-from mae_jax.data.clip import read_clip
+from mae_jax.data.clip import ClipReader
 from mae_jax.data.encoding import StoredForm
 from mae_jax.data.locate import open_dataset
 from mae_jax.data.sampling import TrainingStream
@@ -131,7 +132,7 @@ def test_a_plain_folder_is_prepared_once_and_again_when_it_changes(tmp_path):
 
 
 def resized(batch, spec):
-    return resize_crops(batch["crop"], batch["crop_size"], spec.height, spec.width, jnp.float32)
+    return resize_crops(batch["crop"], batch["view"], spec, jnp.float32)
 
 
 @pytest.mark.parametrize("spec", [InputSpec(4, 3, 64, 64), InputSpec(2, 1, 48, 80, channels=1)])
@@ -154,12 +155,16 @@ def test_batches_hold_the_planned_crops_from_any_first_step(prepared, spec):
 
 
 @pytest.mark.parametrize("size", [64, 16])  # the smaller is decoded at half size
-def test_a_clip_read_from_its_file_is_the_pipelines(prepared, clips, size):
-    split, spec = Dataset(prepared).split("validation"), InputSpec(4, 2, size, size)
-    (batch,) = pipeline.evaluation_batches(split, spec, 8, most=100)
-    assert set(batch["id"]) == set(range(5))
-    direct, fps = read_clip(clips / split.ids[batch["id"][0]], spec, None, None, None)
-    assert fps == 6 and footage.psnr(resized(batch, spec)[0], direct) > 30
+@pytest.mark.parametrize("sampling", ["window", "dense", "segments"])
+def test_clips_read_from_their_file_are_the_pipelines(prepared, clips, size, sampling):
+    split, spec = Dataset(prepared).split("validation"), InputSpec(4, 2, size, size, 3, sampling)
+    (batch,) = pipeline.evaluation_batches(split, spec, 32, Views(3, 2))
+    assert batch["id"].tolist() == [*range(30), 29, 29]
+    rows, fps = ClipReader(spec, 320, None).views(clips / split.ids[1], Views(3, 2))
+    assert (
+        fps == 6
+        and footage.psnr(resized(batch, spec)[6:12], resized(stack_rows(rows, 6), spec)) > 30
+    )
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:100], lambda data: bytes(len(data))])
@@ -168,4 +173,4 @@ def test_a_damaged_shard_is_an_error_that_names_the_dataset(prepared, tmp_path, 
     shard = next(copy.glob("*train.tfrecord*"))
     shard.write_bytes(damage(shard.read_bytes()))
     with pytest.raises(UserError, match="copy"):
-        list(pipeline.evaluation_batches(Dataset(copy).split("train"), InputSpec(2, 1, 8, 8), 4, 8))
+        list(pipeline.evaluation_batches(Dataset(copy).split("train"), InputSpec(2, 1, 8, 8), 4))

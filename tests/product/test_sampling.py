@@ -2,9 +2,10 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mae_jax.core.specs import InputSpec
-from mae_jax.data.sampling import TrainingStream, canvas_size, center_clips
+from mae_jax.core.specs import InputSpec, Views
+from mae_jax.data.sampling import TrainingStream
 from mae_jax.data.store import VIDEO_ROW
+from mae_jax.data.views import fixed_clips
 
 PAPER = InputSpec(frames=16, stride=4, height=224, width=224)
 
@@ -55,7 +56,13 @@ def test_the_stream_is_pinned_so_that_stored_runs_resume_on_it():
 
 
 SHAPES = st.tuples(st.integers(1, 500), st.integers(1, 2200), st.integers(1, 2200))
-SPECS = st.builds(InputSpec, *[st.integers(1, 8)] * 2, *[st.sampled_from([16, 96, 160, 224])] * 2)
+SPECS = st.builds(
+    InputSpec,
+    *[st.integers(1, 8)] * 2,
+    *[st.sampled_from([16, 96, 160, 224])] * 2,
+    sampling=st.sampled_from(["window", "dense", "segments"]),
+    repeats=st.integers(1, 3),
+)
 
 
 @given(st.lists(SHAPES, min_size=1, max_size=5), SPECS, st.integers(0, 2**32 - 1))
@@ -65,10 +72,11 @@ def test_clips_lie_inside_their_video_and_depend_on_position_alone(shapes, spec,
     alone = TrainingStream(table, spec, seed)[np.array([33, 2])]
     for whole, part in zip(drawn, alone, strict=True):
         np.testing.assert_array_equal(whole[[33, 2]], part)
-    for clips in (drawn, center_clips(table, np.arange(len(table)), spec)):
+    for clips in (drawn, fixed_clips(table, np.arange(len(table)), spec, Views(3, 2))):
         rows = table[clips.video]
         assert (clips.frames >= 0).all() and (clips.frames < rows["frames"][:, None]).all()
         sizes = -(-np.stack([rows["height"], rows["width"]], 1) // clips.reduction[:, None])
         corner, crop = clips.box[:, :2], clips.box[:, 2:]
         assert (corner >= 0).all() and (crop >= 1).all() and (corner + crop <= sizes).all()
-        assert (crop <= canvas_size(table, spec)).all()
+        assert (np.diff(clips.frames) >= 0).all()
+    assert (drawn.box[:, 2:] <= TrainingStream(table, spec, seed).canvas).all()

@@ -7,15 +7,21 @@ from hypothesis import strategies as st
 
 from mae_jax.core.errors import UserError
 from mae_jax.data.holdout import hold_out
-from mae_jax.data.sources import find_records, label_names
-from mae_jax.data.sources.record import Record
+from mae_jax.data.sources import find_source
+from mae_jax.data.sources.record import Record, Source
+
+
+def find_records(path):
+    return find_source(path).records
 
 
 def tree(root, *names):
     for name in names:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).touch()
-    return [(record.id, record.split, record.label) for record in find_records(root)]
+    return [
+        (record.id, record.split, next(iter(record.labels), None)) for record in find_records(root)
+    ]
 
 
 def test_a_flat_folder_passes_over_clutter(tmp_path):
@@ -59,8 +65,8 @@ def test_lists_as_people_save_them(tmp_path, text):
     (tmp_path / "list.csv").write_bytes(text.encode())
     records = find_records(tmp_path / "list.csv")
     expected = [(tmp_path / "run/a b.mp4", "10"), (tmp_path / "sit/é.avi", "2")]
-    assert [(record.path, record.label) for record in records] == expected
-    assert label_names(records) == ["2", "10"]
+    assert [(record.path, *record.labels) for record in records] == expected
+    assert Source(records).label_names == ["2", "10"]
 
 
 WORDS = st.text("abé ,;'()", min_size=1, max_size=8).map(lambda text: f"x{text}x")
@@ -72,7 +78,7 @@ def test_any_table_with_a_header_reads_back(tmp_path_factory, rows, separator):
     rows = [(f"{name}.mp4", label) for name, label in rows]
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=separator).writerows([("path", "label"), *rows])
-    assert [(record.id, record.label) for record in find_records(path)] == rows
+    assert [(record.id, *record.labels) for record in find_records(path)] == rows
 
 
 @pytest.mark.parametrize(
@@ -93,20 +99,24 @@ def test_bad_lists_name_the_cause(tmp_path, content, message):
 
 def test_the_real_ucf101_list_splits_by_group_and_class(reference):
     records = find_records(reference / "data/annotations/ucf101/trainlist01.txt")
-    assert len(records) == 9537 and label_names(records) == [str(n) for n in range(1, 102)]
-    held = hold_out(records, 0.1)
+    assert len(records) == 9537
+    held = hold_out(Source(records), 0.1).records
     sides = [[r for r in held if r.split == split] for split in ("train", "validation")]
     groups = [{record.id.rpartition("_c")[0] for record in side} for side in sides]
     assert not groups[0] & groups[1]
     assert len(sides[1]) / len(held) == pytest.approx(0.1, abs=0.01)
-    assert len({record.label for record in sides[1]}) == 101
+    assert len({record.labels for record in sides[1]}) == 101
 
 
 def test_holding_out_follows_the_seed_and_the_group_but_not_the_order():
     records = [Record(f"cam{n % 10}/{n}.mp4", Path()) for n in range(100)]
 
     def held(records, seed):
-        return {r.id for r in hold_out(records, 0.2, seed, r"cam\d") if r.split == "validation"}
+        return {
+            r.id
+            for r in hold_out(Source(records), 0.2, seed, r"cam\d").records
+            if r.split == "validation"
+        }
 
     assert len(held(records, 0)) == 20 and len({name[:4] for name in held(records, 0)}) == 2
     assert held(records, 0) == held(records[::-1], 0) != held(records, 1)

@@ -53,7 +53,7 @@ def test_a_run_leaves_metrics_pictures_its_config_and_a_profile(finished):
     board = EventAccumulator(str(finished / "tensorboard")).Reload()
     assert {"loss", "validation/loss", "validation/reconstruction"} <= set(board.Tags()["tensors"])
     config = json.loads((finished / "config.json").read_text())
-    assert (config["model"]["width"], config["data"]["height"], config["steps"]) == (128, 32, 6)
+    assert (config["model"]["width"], config["data"]["height"], config["steps"]) == (96, 32, 6)
     assert list(finished.glob("profile/**/*.xplane.pb"))
 
 

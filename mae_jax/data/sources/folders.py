@@ -1,36 +1,28 @@
-"""Folders of videos: flat, CLASS/, SPLIT/ or SPLIT/CLASS/."""
+"""Folders: flat, CLASS/, SPLIT/ or SPLIT/CLASS/, of videos, images or folders of frames."""
 
 import os
-from collections.abc import Iterator
+import re
 from pathlib import Path
 
+from mae_jax.core.console import say
 from mae_jax.core.errors import require
-from mae_jax.data.sources.record import SPLIT_NAMES, Record, looks_like_video
+from mae_jax.data.sources.record import (
+    SPLIT_NAMES,
+    Record,
+    Source,
+    looks_like_image,
+    looks_like_video,
+    walk,
+)
 
-_CLUTTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")  # name prefixes
-
-
-def _videos(folder: Path, parents: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """Follows links, except one that leads back to a folder above it."""
-    real = folder.resolve()
-    if real in parents:
-        return
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if entry.name.startswith(_CLUTTER):
-            continue
-        if entry.is_dir():
-            yield from _videos(Path(entry), (*parents, real))
-        elif looks_like_video(entry.name):
-            yield Path(entry)
+_EXTRACTED_FRAME = re.compile(r"(frame[_-]?\d+|im(g|age)_\d{5,})\.\w+", re.IGNORECASE)
 
 
-def folder_records(root: Path) -> list[Record]:
+def _labelled(root: Path, paths: list[Path]) -> Source:
     # Bytes that are not UTF-8 cannot be stored as text, so an id shows them escaped.
-    found = [
-        (path, os.fsencode(path.relative_to(root).as_posix()).decode(errors="backslashreplace"))
-        for path in _videos(root)
-    ]
-    tops = {name.split("/")[0] for _, name in found}
+    relative = (os.fsencode(path.relative_to(root).as_posix()) for path in paths)
+    names = [name.decode(errors="backslashreplace") for name in relative]
+    tops = {name.split("/")[0] for name in names}
     splits = {top for top in tops if top.lower() in SPLIT_NAMES}
     # A lone "train" among other folders is a class, like "car" beside it.
     require(
@@ -39,8 +31,40 @@ def folder_records(root: Path) -> list[Record]:
         "Move those into a split, or out of the folder.",
     )
     records = []
-    for path, name in found:
+    for path, name in zip(paths, names, strict=True):
         folders = name.split("/")[:-1]
-        split = SPLIT_NAMES[folders.pop(0).lower()] if splits == tops else "train"
-        records.append(Record(name, path, split, label=folders[0] if folders else None))
-    return records
+        split = SPLIT_NAMES[folders.pop(0).lower()] if folders and splits == tops else "train"
+        records.append(Record(name, path, split, tuple(folders[:1])))
+    return Source(records)
+
+
+def videos(root: Path) -> Source:
+    return _labelled(root, list(walk(root, looks_like_video)))
+
+
+def images(root: Path) -> Source:
+    """Each image is a video of one frame."""
+    return _labelled(root, list(walk(root, looks_like_image)))
+
+
+def frames(root: Path) -> Source:
+    """Each folder of images is a video."""
+    return _labelled(root, list(dict.fromkeys(p.parent for p in walk(root, looks_like_image))))
+
+
+def images_or_frames(root: Path) -> Source:
+    """Frames if they are named as extracted frames are, or are numbered and lie below a class."""
+    source = images(root)
+
+    def is_frame(record: Record) -> bool:
+        folders = [part for part in record.id.split("/")[:-1] if part.lower() not in SPLIT_NAMES]
+        numbered = re.fullmatch(r"\D*\d+", record.path.stem)
+        return bool(_EXTRACTED_FRAME.fullmatch(record.path.name) or (numbered and len(folders) > 1))
+
+    if not source.records:
+        return source
+    if all(map(is_frame, source.records)):
+        say(f"Reading each folder in {root} as one video's frames. Otherwise pass --layout images.")
+        return frames(root)
+    say(f"Reading each file in {root} as an image of its own. Otherwise pass --layout frames.")
+    return source

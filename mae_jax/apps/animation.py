@@ -1,7 +1,7 @@
-"""Lays clips out as a labelled animation, and draws curves."""
+"""Lays clips out as a labelled animation."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -58,20 +58,3 @@ def save_grid(
         pictures[0].save(
             out, save_all=True, append_images=pictures[1:], duration=1000 / fps, loop=0
         )
-
-
-def save_loss_curve(metrics: Sequence[Mapping[str, float]], out: Path) -> None:
-    """Draws every logged value whose name ends in "loss"."""
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(7, 4), dpi=120, layout="constrained")
-    axes = figure.subplots()
-    for name in dict.fromkeys(name for row in metrics for name in row if name.endswith("loss")):
-        points = np.array([(row["step"], row[name]) for row in metrics if name in row])
-        split, _, measure = name.rpartition("/")
-        baseline = measure == "zero_loss"
-        label = f"{split or 'training batch'}{', predicting zeros' * baseline}"
-        axes.plot(*points.T, "--" if baseline else "o-" if split else "-", label=label)
-    axes.set(xlabel="step", ylabel="loss on hidden cubes")
-    axes.legend()
-    figure.savefig(out)

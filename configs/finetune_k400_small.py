@@ -1,0 +1,15 @@
+from ml_collections import ConfigDict
+
+from mae_jax import recipes
+
+
+def get_config() -> ConfigDict:
+    return recipes.published_finetune(
+        "small",
+        "Kinetics-400",
+        epochs=150,
+        batch_size=384,
+        base_rate=5e-4,
+        layer_decay=0.75,
+        top1=79.0,
+    )

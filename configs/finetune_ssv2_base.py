@@ -1,0 +1,15 @@
+from ml_collections import ConfigDict
+
+from mae_jax import recipes
+
+
+def get_config() -> ConfigDict:
+    return recipes.published_finetune(
+        "base",
+        "Something-Something V2",
+        epochs=30,
+        batch_size=384,
+        base_rate=5e-4,
+        layer_decay=0.75,
+        top1=70.8,
+    )
