@@ -66,10 +66,11 @@ def _compare(row: Row) -> Result:
     for name, side in {"mae_jax": row.ours, **row.peers}.items():
         results[name] = _measure(side, row.needs_gpu)
         print(_line(name, results[name]), flush=True)
-    if any("error" in result for result in results.values()):
+    peers = [name for name in row.peers if "error" not in results[name]]
+    if "error" in results["mae_jax"] or not peers:
         return {"ratio": None, "failed": True, "sides": results}
     ours = results["mae_jax"]
-    ratios = {name: ours["median"] / results[name]["median"] for name in row.peers}
+    ratios = {name: ours["median"] / results[name]["median"] for name in peers}
     print("  speed-up: " + ", ".join(f"{ratio:.2f}x {name}" for name, ratio in ratios.items()))
     return {"ratio": min(ratios.values()), "ratios": ratios, "sides": results}
 

@@ -7,6 +7,8 @@ from typing import Any
 
 type Result = dict[str, Any]
 
+CLASSES = 400
+
 
 def time_repeats(
     work: Callable[[], object], wait: Callable[[], object], clips: int, calls: int, repeats: int

@@ -5,4 +5,4 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 JAX_PLATFORMS=cuda,cpu XLA_PYTHON_CLIENT_PREALLOCATE=false python -m pytest tests/compute --no-skips -q ${PYTEST_WORKERS:+-n "$PYTEST_WORKERS"}
-python -m benchmarks step_gpu "$@"
+python -m benchmarks step_gpu finetune_gpu forward_gpu "$@"

@@ -53,7 +53,7 @@ def save_grid(
     out.parent.mkdir(parents=True, exist_ok=True)
     if out.suffix.lower() == ".mp4":
         even = ((0, sheet.height % 2), (0, sheet.width % 2), (0, 0))
-        write_video(out, (np.pad(picture, even, "edge") for picture in pictures), fps)
+        write_video(out, (np.pad(np.asarray(picture), even, "edge") for picture in pictures), fps)
     else:
         pictures[0].save(
             out, save_all=True, append_images=pictures[1:], duration=1000 / fps, loop=0

@@ -70,7 +70,7 @@ def save_confusion(counts: np.ndarray, labels: Sequence[str], out: Path) -> None
     )
     axes.set(xlabel="predicted", ylabel="true")
     if len(used) <= _NAMED_CLASSES:
-        names = [_as_text(labels[c][:32]) for c in used]
+        names = [_as_text(labels[c][:32]) for c in used.tolist()]
         axes.set_xticks(range(len(used)), names, rotation=90, fontsize=8)
         axes.set_yticks(range(len(used)), names, fontsize=8)
         for y, x in np.argwhere(counts):

@@ -24,9 +24,9 @@ class ClipReader:
     short_side: int
     fps: float | None
 
-    def _plan(self, frames: int, height: int, width: int, views: Views) -> Clips:
+    def _plan(self, frames: int, size: tuple[int, ...], views: Views) -> Clips:
         row = np.zeros(1, VIDEO_ROW)
-        row["frames"], row["height"], row["width"] = frames, height, width
+        row["frames"], row["height"], row["width"] = frames, *size
         return fixed_clips(row, np.zeros(1, int), self.spec, views)
 
     def _pictures(self, video: Video, wanted: Callable[[int], bool]) -> Iterator[np.ndarray | None]:
@@ -37,10 +37,12 @@ class ClipReader:
                 yield None
                 continue
             pixels = frame.to_ndarray()
-            reduction = reduction or int(self._plan(1, *pixels.shape[:2], Views()).reduction[0])
+            reduction = reduction or int(self._plan(1, pixels.shape[:2], Views()).reduction[0])
             if reduction > 1 or self.spec.channels == 1:
                 mode = "L" if self.spec.channels == 1 else "RGB"
-                pixels = np.atleast_3d(Image.fromarray(pixels).convert(mode).reduce(reduction))
+                pixels = np.atleast_3d(
+                    np.asarray(Image.fromarray(pixels).convert(mode).reduce(reduction))
+                )
             yield pixels
 
     @staticmethod
@@ -61,7 +63,7 @@ class ClipReader:
             with open_video(path) as video:
                 rate = self.fps or video.fps
                 length = length or max(round(video.seconds * rate), 1)
-                frames = self._plan(length, 1, 1, views).frames
+                frames = self._plan(length, (1, 1), views).frames
                 if start is not None:
                     video.require(
                         0 <= start <= (video.seconds or math.inf), f"it does not reach {start} s"
@@ -72,7 +74,7 @@ class ClipReader:
                 break
             length = len(pictures)
         found = {index: picture for index, picture in enumerate(pictures) if picture is not None}
-        plan = self._plan(length, *found[frames[0, 0]].shape[:2], views)
+        plan = self._plan(length, found[frames[0, 0]].shape[:2], views)
         rows = [self._cut([found[i] for i in clip], plan, row) for row, clip in enumerate(frames)]
         return rows, rate / self.spec.stride
 
@@ -92,7 +94,7 @@ class ClipReader:
             pictures = [p for p in list(recent)[::stride] if p is not None]
             pictures += pictures[-1:] * (frames - len(pictures))
             seconds = np.array([first, end]) / (self.fps or video.fps)
-            return self._cut(pictures, self._plan(1, *pictures[0].shape[:2], Views()), 0) | {
+            return self._cut(pictures, self._plan(1, pictures[0].shape[:2], Views()), 0) | {
                 "seconds": seconds
             }
 

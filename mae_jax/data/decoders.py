@@ -70,7 +70,7 @@ class _File(Decoder):
             stamp = packet.dts if packet.pts is None else packet.pts
             if stamp is not None:
                 reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base))
-            if packet.stream.index == stream.index:
+            if packet.stream_index == stream.index:
                 self.require(not packet.is_corrupt, "it is cut short or damaged")
                 for frame in stream.decode(packet):
                     stamp = frame.best_effort_timestamp

@@ -31,7 +31,7 @@ class JpegFrames:
 
     def __init__(self, frames: Iterable[bytes], fps: float, spill_to: Path) -> None:
         self.fps = fps
-        self._spool = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=spill_to)  # noqa: SIM115
+        self._spool = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=str(spill_to))  # noqa: SIM115
         try:
             self.sizes = [self._spool.write(frame) for frame in frames]
         except BaseException:

@@ -25,7 +25,7 @@ def _paint(texture: tuple[np.ndarray, np.ndarray, np.ndarray, float], at: np.nda
 
 def moving_object(rng: np.random.Generator, motion: str) -> Iterator[np.ndarray]:
     """uint8 [H, W, 3] frames. The object wraps around, so no single frame shows its direction."""
-    points = np.stack(np.mgrid[:_SIDE, :_SIDE], axis=-1)  # [H, W, 2]
+    points = np.indices((_SIDE, _SIDE)).transpose(1, 2, 0)  # [H, W, 2]
     ground, skin = _paint(_texture(rng), points), _texture(rng)
     start, radius, roundness = (
         rng.uniform(0, _SIDE, 2),
@@ -35,7 +35,9 @@ def moving_object(rng: np.random.Generator, motion: str) -> Iterator[np.ndarray]
     velocity = rng.uniform(1, 2) * np.array(MOTIONS[motion])
     for frame in range(_FRAMES):
         offset = (points - start - frame * velocity + _SIDE / 2) % _SIDE - _SIDE / 2
-        inside = (radius - np.linalg.norm(offset, roundness, axis=-1, keepdims=True)).clip(0, 1)
+        inside = (radius - np.linalg.norm(offset, float(roundness), axis=-1, keepdims=True)).clip(
+            0, 1
+        )
         yield (ground + inside * (_paint(skin, offset) - ground)).astype(np.uint8)
 
 

@@ -17,7 +17,7 @@ from mae_jax.core.errors import require_positive
 from mae_jax.data.decoders import MAX_HOURS, Decoder, Timed, open_decoder
 
 # The signs of a display matrix's (a, b, c, d), and the filters that undo it.
-_UPRIGHT = {
+_UPRIGHT: dict[tuple[int, ...], list[tuple[str, str | None]]] = {
     (0, 1, -1, 0): [("transpose", "clock")],
     (0, -1, 1, 0): [("transpose", "cclock")],
     (0, 1, 1, 0): [("transpose", "cclock_flip")],
@@ -87,10 +87,10 @@ class Video:
             scale += ":out_color_matrix=bt601:out_range=full"  # what JPEG decoders assume
         if first.color_trc in (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67):
             scale += ":out_transfer=bt709:out_primaries=bt709:intent=perceptual"  # HDR
-        turns = []
+        turns: list[tuple[str, str | None]] = []
         if (matrix := first.side_data.get("DISPLAYMATRIX")) is not None:
             signs = np.rint(np.frombuffer(matrix, np.int32)[[0, 1, 3, 4]] / 65536).clip(-1, 1)
-            turns = _UPRIGHT.get(tuple(signs), [])  # type: ignore[arg-type]
+            turns = _UPRIGHT.get(tuple(signs), [])
 
         graph = av.filter.Graph()
         graph.threads = threads

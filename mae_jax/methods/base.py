@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
+import numpy as np
 
 from mae_jax.core.specs import Batch, InputSpec, Tree
 from mae_jax.models.vit import ViT
@@ -69,7 +69,7 @@ class Method(abc.ABC):
 
     def label_type(self) -> tuple[tuple[int, ...], type]:
         """The shape and type of one row's label."""
-        return (), jnp.int32
+        return (), np.int32
 
     def prepare(self, keys: jax.Array, batch: Batch) -> Batch:
         """Augments and draws masks, on the device. `keys` has one key for each row."""

@@ -147,7 +147,7 @@ class VideoMAE(Method):
                 return 0.0, 255.0
             # Image MAE's raw target is the model's input, which the data's statistics have scaled.
             mean, std = (
-                255 * jnp.resize(jnp.array(stat), pixels.shape[-1])
+                255 * jnp.resize(jnp.array(stat), pixels.shape[-1:])
                 for stat in (self.encoder.mean, self.encoder.std)
             )
             return mean, std

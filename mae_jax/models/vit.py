@@ -107,7 +107,7 @@ class ViT(nn.Module):
             cubes, positions = take_tokens(cubes, keep), positions[keep]
 
         size = cubes.shape[-1]
-        mean, std = (np.resize(np.float32(stat), size) for stat in (self.mean, self.std))
+        mean, std = (np.resize(np.array(stat, np.float32), size) for stat in (self.mean, self.std))
         init, dtype = torch_default(size), self.compute.dtype
         embed = linear("embed", self.width, self.compute, kernel_init=init, bias_init=init)
         x = (embed((cubes.astype(jnp.float32) / 255 - mean) / std) + positions).astype(dtype)

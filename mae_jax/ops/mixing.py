@@ -44,6 +44,8 @@ def mix(
 
     `mixup` and `cutmix` are the alphas of their Beta distributions; 0 turns one off.
     """
-    keys, *pairs = (x.reshape(-1, 2, *x.shape[1:]) for x in (keys, clips, targets))
-    mixed = jax.vmap(_mix_pair, (0, 0, 0, None, None))(keys[:, 0], *pairs, mixup, cutmix)
+    keys, pairs, pair_targets = (x.reshape(-1, 2, *x.shape[1:]) for x in (keys, clips, targets))
+    mixed = jax.vmap(_mix_pair, (0, 0, 0, None, None))(
+        keys[:, 0], pairs, pair_targets, mixup, cutmix
+    )
     return mixed[0].reshape(clips.shape), mixed[1].reshape(targets.shape)

@@ -26,16 +26,18 @@ def _linear(distance: np.ndarray) -> np.ndarray:
     return np.maximum(1 - distance, 0)
 
 
-def _cubic(d: np.ndarray, a: float = -0.75) -> np.ndarray:
+def _cubic(distance: np.ndarray) -> np.ndarray:
     """PyTorch's kernel. jax.image.resize has a = -0.5, and treats edges differently."""
+    d, a = distance, -0.75
     return np.where(d < 1, ((a + 2) * d - a - 3) * d * d + 1, a * (((d - 5) * d + 8) * d - 4))
 
 
 def resize_table(table: np.ndarray, old: Grid, new: Grid) -> np.ndarray:
     """[tokens, D] on another grid: linear in time and bicubic in space, as PyTorch resizes."""
     volume = table.reshape(*old, -1)
-    for axis, kernel in enumerate((_linear, _cubic, _cubic)):
+    for axis in range(3):
         if old[axis] != new[axis]:
+            kernel = _cubic if axis else _linear
             centres = (np.arange(new[axis])[:, None] + 0.5) * old[axis] / new[axis] - 0.5
             taps = np.floor(centres).astype(int) + np.arange(-1, 3)  # [new, 4]
             near = np.moveaxis(volume, axis, 0)[taps.clip(0, old[axis] - 1)]

@@ -4,6 +4,7 @@ All frames share each draw. Histograms and means are those of each single frame.
 """
 
 import functools
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -123,7 +124,7 @@ def _apply(clip: jax.Array, draw: tuple[jax.Array, ...]) -> tuple[jax.Array, Non
         same.at[0, 2].set(0.45 * signed * width),
         same.at[1, 2].set(0.45 * signed * height),
     ]
-    branches = [
+    branches: list[Callable[[jax.Array], jax.Array]] = [
         lambda clip: affine(clip, jnp.stack(matrices)[choice]),  # serves the first five choices
         autocontrast,
         equalize,

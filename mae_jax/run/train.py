@@ -122,7 +122,7 @@ def train(config: ConfigDict, workdir: os.PathLike[str] | str, *, extend: bool =
     environment.cache_compilations()
     require(jax.process_count() == 1, "A run can use the devices of one host only.")
     init = _open_init(config, workdir)
-    build = functools.partial(build_method, config, init and init.architecture)
+    build = functools.partial(build_method, config, init.architecture if init else None)
     spec = build().inputs(config.data.stride)  # bad settings fail before any data is prepared
 
     dataset = open_data(config.data)
